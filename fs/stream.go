@@ -2,6 +2,8 @@ package fs
 
 import (
 	"context"
+
+	"github.com/eqfs/eqfs/internal/turn"
 )
 
 // A Source is bytes that can be read only once. Its calls never overlap. One that
@@ -14,13 +16,13 @@ type Source interface {
 
 // Reader returns a read-only handle whose calls of read never overlap.
 func Reader(read func(ctx context.Context, p []byte, off int64) (int, error)) Handle {
-	return reader{read: read, turn: NewTurn()}
+	return reader{read: read, turn: turn.New()}
 }
 
 type reader struct {
 	ReadOnly
 	read func(ctx context.Context, p []byte, off int64) (int, error)
-	turn Turn
+	turn turn.Lock
 }
 
 func (r reader) Read(ctx context.Context, p []byte, off int64) (int, error) {
@@ -30,42 +32,6 @@ func (r reader) Read(ctx context.Context, p []byte, off int64) (int, error) {
 	defer r.turn.Give()
 	return r.read(ctx, p, off)
 }
-
-// A Turn is a lock that a caller can give up waiting for.
-type Turn chan struct{}
-
-// NewTurn returns one that nobody has.
-func NewTurn() Turn { return make(Turn, 1) }
-
-// Take waits for the turn. It looks at ctx only if it has to wait, as a transport may
-// begin to watch for signals only then.
-func (t Turn) Take(ctx context.Context) error {
-	if t.TryTake() {
-		return nil
-	}
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// TryTake takes the turn if nobody has it.
-func (t Turn) TryTake() bool {
-	select {
-	case t <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-// Taken reports whether somebody has it.
-func (t Turn) Taken() bool { return len(t) > 0 }
-
-// Give hands it on.
-func (t Turn) Give() { <-t }
 
 // Await returns a read-only handle on text that get may have to wait for. Get is not
 // called before the first read, nor again once it has succeeded.

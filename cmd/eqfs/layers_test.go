@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"internal/work", "internal/proc", "mount", "streams/filter", "internal/remote", "internal/top", "internal/settrans"},
 	{"internal/store", "internal/stat", "internal/disk", "internal/locate", "queues/internal/ipc"},
 	{"fs", "internal/testenv"},
+	{"internal/turn"},
 }
 
 // confined has what only some packages, with their internal ones, may import outside their tests.

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/turn"
 	"github.com/eqfs/eqfs/streams/internal/item"
 	"github.com/eqfs/eqfs/streams/internal/pipe"
 	"github.com/eqfs/eqfs/streams/internal/spec"
@@ -19,7 +20,7 @@ import (
 type Input struct {
 	pipe *pipe.Pipe
 	// waiting lets one writer at a time wait for room.
-	waiting fs.Turn
+	waiting turn.Lock
 	// ended is closed at the end of the input. By then flaw says if it was not whole.
 	ended chan struct{}
 	flaw  error
@@ -35,7 +36,7 @@ type Input struct {
 var errEnded = fs.Errorf(syscall.EPIPE, "the graph's input has ended; write start to its ctl for another stream")
 
 func newInput(t item.Type) *Input {
-	return &Input{pipe: pipe.New(spec.DefaultSize), waiting: fs.NewTurn(), ended: make(chan struct{}), shared: pipe.Framer{Type: t}}
+	return &Input{pipe: pipe.New(spec.DefaultSize), waiting: turn.New(), ended: make(chan struct{}), shared: pipe.Framer{Type: t}}
 }
 
 // retype changes what an item is, unless a writer has relied on it.

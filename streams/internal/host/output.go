@@ -3,14 +3,14 @@ package host
 import (
 	"context"
 
-	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/turn"
 	"github.com/eqfs/eqfs/streams/internal/pipe"
 )
 
 // output is the end of a run's stream. Its pipe is set when the run is opened, if ever, and
 // its verdict when it has ended.
 type output struct {
-	turn    fs.Turn
+	turn    turn.Lock
 	pipe    *pipe.Pipe
 	window  *pipe.Window
 	verdict error

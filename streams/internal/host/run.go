@@ -10,6 +10,7 @@ import (
 
 	"github.com/eqfs/eqfs/fs"
 	"github.com/eqfs/eqfs/internal/store"
+	"github.com/eqfs/eqfs/internal/turn"
 	"github.com/eqfs/eqfs/streams/internal/engine"
 	"github.com/eqfs/eqfs/streams/internal/spec"
 )
@@ -64,7 +65,7 @@ func (g *Graph) newRun() *Run {
 		placed: make(chan struct{}), opened: make(chan struct{}), ended: make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.out.turn = fs.NewTurn()
+	r.out.turn = turn.New()
 	return r
 }
 

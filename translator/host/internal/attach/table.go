@@ -19,6 +19,7 @@ import (
 	"github.com/eqfs/eqfs/internal/disk"
 	"github.com/eqfs/eqfs/internal/service"
 	"github.com/eqfs/eqfs/internal/settrans"
+	"github.com/eqfs/eqfs/internal/turn"
 )
 
 // Config is what a table needs from its node.
@@ -42,7 +43,7 @@ type Table struct {
 	ready chan struct{}
 	// changing is held to add or remove layers, but never while a translator is asked
 	// for anything, or one that hangs would hold up the rest.
-	changing fs.Turn
+	changing turn.Lock
 
 	mu      sync.Mutex // guards what can change in points, layers and actives too
 	points  map[place]*point
@@ -55,7 +56,7 @@ var errStopping = fs.Errorf(syscall.ESHUTDOWN, "the node is stopping")
 // New returns an empty table.
 func New(c Config) *Table {
 	t := &Table{
-		Config: c, ready: make(chan struct{}), changing: fs.NewTurn(),
+		Config: c, ready: make(chan struct{}), changing: turn.New(),
 		points: map[place]*point{}, actives: map[*Active]struct{}{},
 	}
 	t.machine.Walk = t.walkDisk

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/turn"
 )
 
 // A repeatable is the output of a task that may be run again, so it can be read at any offset.
@@ -14,7 +15,7 @@ type repeatable struct {
 	fs.ReadOnly
 	begin func(context.Context) (*session, error)
 
-	turn    fs.Turn // guards the rest
+	turn    turn.Lock // guards the rest
 	session *session
 	pos     int64
 	last    []byte // what precedes pos
@@ -25,7 +26,7 @@ type repeatable struct {
 const keptRead = 96 << 10
 
 func (r *runner) openRepeatable(ctx context.Context, t task) (fs.Handle, error) {
-	h := &repeatable{turn: fs.NewTurn(), begin: func(ctx context.Context) (*session, error) { return r.begin(ctx, t, false, true) }}
+	h := &repeatable{turn: turn.New(), begin: func(ctx context.Context) (*session, error) { return r.begin(ctx, t, false, true) }}
 	var err error
 	if h.session, err = h.begin(ctx); err != nil {
 		return nil, err

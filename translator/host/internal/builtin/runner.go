@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/turn"
 	"github.com/eqfs/eqfs/translator/host/internal/attach"
 )
 
@@ -46,7 +47,7 @@ func (r *runner) begin(ctx context.Context, t task, input, output bool) (*sessio
 		r.running.Add(-1)
 		return nil, fs.Errorf(syscall.EAGAIN, "the translator is running %d commands, which is its limit", maxRuns)
 	}
-	s := &session{runner: r, done: make(chan struct{}), reading: fs.NewTurn(), writing: fs.NewTurn()}
+	s := &session{runner: r, done: make(chan struct{}), reading: turn.New(), writing: turn.New()}
 	ctx, s.cancel = r.Detach(ctx)
 	finish := func() {
 		r.running.Add(-1)

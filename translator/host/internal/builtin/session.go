@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/turn"
 )
 
 const (
@@ -33,7 +34,7 @@ type session struct {
 	done   chan struct{}
 	err    error // set before done is closed
 
-	reading, writing fs.Turn
+	reading, writing turn.Lock
 	read             meter // guarded by reading
 
 	mu      sync.Mutex
