@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/eqfs/eqfs/fs"
+	"github.com/eqfs/eqfs/internal/disk"
 	"github.com/eqfs/eqfs/internal/proc"
 	"github.com/eqfs/eqfs/internal/store"
 	"github.com/eqfs/eqfs/queues/internal/mq"
@@ -23,15 +24,15 @@ const draftDir = ".drafts"
 func (q queue) draft(name string) (*proc.Draft, error) {
 	drafts := q.s.scratchDir(draftDir)
 	if err := os.MkdirAll(drafts, 0o700); err != nil {
-		return nil, plainly(name, err)
+		return nil, disk.Named(name, err)
 	}
 	dir := filepath.Join(drafts, fmt.Sprintf("%s@%x", q.Name(), store.Random()))
 	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, plainly(name, err)
+		return nil, disk.Named(name, err)
 	}
 	spool, err := q.s.env.Runner.Disk.File(filepath.Join(dir, name))
 	if err != nil {
-		return nil, plainly(name, errors.Join(err, os.Remove(dir)))
+		return nil, disk.Named(name, errors.Join(err, os.Remove(dir)))
 	}
 	unsent := false
 	return &proc.Draft{

@@ -3,7 +3,6 @@ package queues
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	iofs "io/fs"
 	"iter"
@@ -27,15 +26,6 @@ func (d scratchDir) disk() *disk.Disk { return &disk.Disk{Room: d.queue.s.env.Ru
 
 func (d scratchDir) file(name string) disk.File { return d.disk().File(filepath.Join(d.dir(), name)) }
 
-// plainly words an error about a scratch file without the path of the state.
-func plainly(name string, err error) error {
-	var errno syscall.Errno
-	if errors.As(err, &errno) {
-		return fmt.Errorf("%s: %w", fs.Quote("tmp/"+filepath.Base(name)), errno)
-	}
-	return err
-}
-
 func (scratchDir) Stat(context.Context) (fs.Info, error) { return fs.DirInfo(), nil }
 
 func (d scratchDir) Walk(ctx context.Context, name string) (fs.Node, error) {
@@ -57,19 +47,19 @@ func (d scratchDir) List(_ context.Context, after string) iter.Seq2[fs.Info, err
 
 func (d scratchDir) Create(ctx context.Context, name string, flags int, _ iofs.FileMode) (fs.File, fs.Handle, error) {
 	if err := os.MkdirAll(d.dir(), 0o700); err != nil {
-		return nil, nil, plainly(name, err)
+		return nil, nil, disk.Named(name, err)
 	}
 	return d.disk().Dir(d.dir()).Create(ctx, name, flags, 0o644)
 }
 
 func (d scratchDir) Remove(_ context.Context, name string) error {
-	return plainly(name, os.Remove(d.file(name).Path))
+	return disk.Named(name, os.Remove(d.file(name).Path))
 }
 
 func (d scratchDir) Rename(ctx context.Context, name string, target fs.Dir, newName string) error {
 	switch to := target.(type) {
 	case scratchDir:
-		return plainly(name, errors.Join(os.MkdirAll(to.dir(), 0o700), os.Rename(d.file(name).Path, to.file(newName).Path)))
+		return disk.Named(name, errors.Join(os.MkdirAll(to.dir(), 0o700), os.Rename(d.file(name).Path, to.file(newName).Path)))
 	case replyDir:
 		id, err := parseID(newName)
 		if err != nil {
@@ -97,17 +87,17 @@ func (d scratchDir) consume(name string, use func(*io.SectionReader) error) erro
 	}
 	path, sending := d.file(name).Path, &d.queue.s.sending
 	if _, taken := sending.LoadOrStore(path, nil); taken {
-		return plainly(name, syscall.ENOENT)
+		return disk.Named(name, syscall.ENOENT)
 	}
 	defer sending.Delete(path)
 	f, err := os.Open(path)
 	if err != nil {
-		return plainly(name, err)
+		return disk.Named(name, err)
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return plainly(name, err)
+		return disk.Named(name, err)
 	}
 	if err := use(io.NewSectionReader(f, 0, info.Size())); err != nil {
 		return err

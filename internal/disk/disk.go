@@ -50,8 +50,8 @@ func (d *Disk) Dir(path string) Dir { return Dir{entry{d, path}} }
 // File returns the file at path.
 func (d *Disk) File(path string) File { return File{entry{d, path}} }
 
-// named words an error without the directory, which may be in the node's state.
-func named(path string, err error) error {
+// Named words an error without the directory, which may be in the node's state.
+func Named(path string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return fmt.Errorf("%s: %w", fs.Quote(filepath.Base(path)), errno)
 	}
@@ -68,11 +68,11 @@ func describe(info os.FileInfo, err error) (fs.Info, error) {
 // Stat implements [fs.Node].
 func (e entry) Stat(context.Context) (fs.Info, error) {
 	info, err := describe(os.Stat(e.Path))
-	return info, named(e.Path, err)
+	return info, Named(e.Path, err)
 }
 
 // Change implements [fs.Changer].
-func (e entry) Change(_ context.Context, c fs.Change) error { return named(e.Path, change(e.Path, c)) }
+func (e entry) Change(_ context.Context, c fs.Change) error { return Named(e.Path, change(e.Path, c)) }
 
 func change(path string, c fs.Change) (err error) {
 	if c.Size != nil {
@@ -99,7 +99,7 @@ func (d Dir) Walk(ctx context.Context, name string) (fs.Node, error) {
 func (d Dir) List(ctx context.Context, after string) iter.Seq2[fs.Info, error] {
 	entries, err := os.ReadDir(d.Path)
 	if err != nil {
-		return fs.Failed(named(d.Path, err))
+		return fs.Failed(Named(d.Path, err))
 	}
 	return func(yield func(fs.Info, error) bool) {
 		for _, e := range entries {
@@ -130,12 +130,12 @@ func (d Dir) Create(_ context.Context, name string, flags int, perm iofs.FileMod
 // Mkdir implements [fs.Mkdirer].
 func (d Dir) Mkdir(_ context.Context, name string, perm iofs.FileMode) (fs.Dir, error) {
 	dir := d.Disk.Dir(filepath.Join(d.Path, name))
-	return dir, named(name, os.Mkdir(dir.Path, perm))
+	return dir, Named(name, os.Mkdir(dir.Path, perm))
 }
 
 // Remove implements [fs.Remover].
 func (d Dir) Remove(_ context.Context, name string) error {
-	return named(name, os.Remove(filepath.Join(d.Path, name)))
+	return Named(name, os.Remove(filepath.Join(d.Path, name)))
 }
 
 // Rename implements [fs.Renamer].
@@ -145,7 +145,7 @@ func (d Dir) Rename(_ context.Context, name string, target fs.Dir, newName strin
 		return fs.Errorf(syscall.EXDEV, "moving %s there takes a copy", fs.Quote(name))
 	}
 	// Not os.Rename, which refuses to replace an empty directory.
-	return named(name, syscall.Rename(filepath.Join(d.Path, name), filepath.Join(to.Path, newName)))
+	return Named(name, syscall.Rename(filepath.Join(d.Path, name), filepath.Join(to.Path, newName)))
 }
 
 // Open implements [fs.File].

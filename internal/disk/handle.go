@@ -15,7 +15,7 @@ import (
 func open(path string, flags int, perm iofs.FileMode) (*os.File, error) {
 	fd, err := syscall.Open(path, flags|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC, uint32(perm))
 	if err != nil {
-		return nil, named(path, err)
+		return nil, Named(path, err)
 	}
 	_ = syscall.SetNonblock(fd, false) // cannot fail on an open file
 	f := os.NewFile(uintptr(fd), path)
@@ -31,7 +31,7 @@ func checkPlain(f *os.File) error {
 	if err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return fs.Errorf(syscall.EINVAL, "%s is neither a regular file nor a directory", fs.Quote(filepath.Base(f.Name())))
 	}
-	return named(f.Name(), err)
+	return Named(f.Name(), err)
 }
 
 // through calls use with a path that leads to an open file, whatever its name is by now.
@@ -43,7 +43,7 @@ func through(f *os.File, use func(path string) error) error {
 	if closed := raw.Control(func(fd uintptr) { err = use("/proc/self/fd/" + strconv.Itoa(int(fd))) }); closed != nil {
 		return closed
 	}
-	return named(f.Name(), err)
+	return Named(f.Name(), err)
 }
 
 type handle struct {
@@ -74,7 +74,7 @@ func (h handle) Change(_ context.Context, c fs.Change) error {
 
 func (h handle) Read(ctx context.Context, p []byte, off int64) (int, error) {
 	n, err := fs.Content{Bytes: h.file}.Read(ctx, p, off)
-	return n, named(h.file.Name(), err)
+	return n, Named(h.file.Name(), err)
 }
 
 func (h handle) Write(_ context.Context, p []byte, off int64) (n int, err error) {
@@ -88,9 +88,9 @@ func (h handle) Write(_ context.Context, p []byte, off int64) (n int, err error)
 	} else {
 		n, err = h.file.WriteAt(p, off)
 	}
-	return n, named(h.file.Name(), err)
+	return n, Named(h.file.Name(), err)
 }
 
-func (h handle) Sync(context.Context) error { return named(h.file.Name(), h.file.Sync()) }
+func (h handle) Sync(context.Context) error { return Named(h.file.Name(), h.file.Sync()) }
 
-func (h handle) Close(context.Context, bool) error { return named(h.file.Name(), h.file.Close()) }
+func (h handle) Close(context.Context, bool) error { return Named(h.file.Name(), h.file.Close()) }
