@@ -23,8 +23,7 @@ const (
 
 // stock is the grants that wait for a slot, oldest first.
 type stock struct {
-	lots   []*lot
-	pieces int
+	lots []*lot
 	// brisk says that the last piece to start was brief.
 	brisk bool
 	// claim is the one under way.
@@ -39,26 +38,33 @@ type lot struct {
 	grants []granted
 }
 
+func (s *stock) pieces() (n int) {
+	for _, l := range s.lots {
+		n += len(l.grants)
+	}
+	return n
+}
+
 // claimAhead tops the stock up from the notice that a freed slot would take.
 func (p *Placer) claimAhead(now exchange.Time, w *want, n *exchange.Notice) {
 	s, full := &p.stock, min(stockPerSlot*p.slots, maxStock)
 	counted := slices.ContainsFunc(n.Needs, func(need exchange.Need) bool { return need.Units > 0 })
 	// Another claim could be answered later, and its pieces would start out of order.
-	if !s.brisk || s.pieces > full/2 || w.claims > 0 || w.takers.Len() == 0 || n.Slots != 1 || counted || n.Count <= full {
+	if !s.brisk || s.pieces() > full/2 || w.claims > 0 || w.takers.Len() == 0 || n.Slots != 1 || counted || n.Count <= full {
 		return
 	}
 	t := w.takers.Front().Value.(*taker)
-	c := p.newClaim(&work.Taker{Want: t.Want, Terms: t.Terms}, &n.Offer, full-s.pieces)
+	c := p.newClaim(&work.Taker{Want: t.Want, Terms: t.Terms}, &n.Offer, full-s.pieces())
 	c.want, c.Claim.Ahead, s.claim = w, true, c
 	w.claims++
-	p.running++ // so that the node is not drained meanwhile
+	p.engage()
 	p.machine.Accept(now, n, c.Claim.Max)
 	p.mesh.Go(func() { p.pursue(p.ctx, c) })
 }
 
 // precedes reports whether the next free slot is owed to the stock, and not to a notice.
 func (s *stock) precedes(n *exchange.Notice) bool {
-	return n.Slots > 0 && s.pieces > 0 || s.claim != nil && s.claim.work == n.Work
+	return n.Slots > 0 && len(s.lots) > 0 || s.claim != nil && s.claim.work == n.Work
 }
 
 // shelve ends a claim ahead.
@@ -67,9 +73,9 @@ func (p *Placer) shelve(c *claim, given []granted) {
 	c.want.claims--
 	if s.claim = nil; len(given) == 0 {
 		s.brisk = false
-		p.free(share{})
+		p.disengage()
 	} else {
-		s.lots, s.pieces, s.moved = append(s.lots, &lot{c, given}), s.pieces+len(given), time.Now()
+		s.lots, s.moved = append(s.lots, &lot{c, given}), time.Now()
 	}
 	if s.timer == nil {
 		s.timer = time.AfterFunc(shelfLife, p.clearStale)
@@ -90,14 +96,17 @@ func (p *Placer) unshelve() {
 		return
 	}
 	t := w.takers.Front().Value.(*taker)
+	if t.claim != nil { // which it must stay to settle
+		return
+	}
 	var grants []work.Grant
 	for len(l.grants) > 0 && len(grants) < t.room && p.busy < p.slots {
 		grants = append(grants, p.complete(l.claim, l.grants[0], p.reserve(&l.claim.Claim.Class)))
-		l.grants, s.pieces = l.grants[1:], s.pieces-1
+		l.grants = l.grants[1:]
 	}
 	if len(l.grants) == 0 {
 		s.lots = s.lots[1:]
-		p.free(share{})
+		p.disengage()
 	}
 	if len(grants) > 0 {
 		s.moved = time.Now()
@@ -128,8 +137,8 @@ func (p *Placer) clearStock() {
 		for i, g := range l.grants {
 			grants[i].Token = g.Token
 		}
-		grants[0].Release = p.releaser(share{})
+		grants[0].Release = p.releaser(p.disengage)
 		p.mesh.Go(func() { p.giveBack(l.claim, grants) })
 	}
-	s.lots, s.pieces = nil, 0
+	s.lots = nil
 }

@@ -60,8 +60,9 @@ func (p *Placer) able(worker exchange.Node, o *exchange.Offer) bool {
 
 // usage is what this node's grants, and its claims for more, hold.
 type usage struct {
-	busy    int
-	running int
+	busy int
+	// engaged counts the shares, and the claims ahead with their lots. A node is drained once it has none.
+	engaged int
 	held    map[string]map[int]bool // the numbers of each tag's units
 }
 
@@ -107,7 +108,7 @@ type share struct {
 func (p *Placer) reserve(c *work.Class) share {
 	s := share{slots: c.Slots}
 	p.busy += s.slots
-	p.running++
+	p.engage()
 	for _, need := range c.Needs {
 		for unit := 0; len(s.units[need.Tag]) < need.Units; unit++ {
 			if p.held[need.Tag][unit] {
@@ -133,17 +134,23 @@ func (p *Placer) free(s share) {
 			delete(p.held[name], unit)
 		}
 	}
-	if p.running--; p.running == 0 && p.draining {
+	p.disengage()
+}
+
+func (p *Placer) engage() { p.engaged++ }
+
+func (p *Placer) disengage() {
+	if p.engaged--; p.engaged == 0 && p.draining {
 		p.mesh.Go(p.mesh.Announce)
 	}
 }
 
-// releaser returns the Release of a grant that holds a share.
-func (p *Placer) releaser(s share) func() {
+// releaser returns the Release of a grant, which calls free once, under the lock.
+func (p *Placer) releaser(free func()) func() {
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.unlock()
-		p.free(s)
+		free()
 		p.look(p.now(), nil, true)
 	})
 }
@@ -167,7 +174,7 @@ func (p *Placer) Load() work.Member {
 	defer p.mu.Unlock()
 	m := work.Member{State: work.Up, Slots: p.slots, Busy: p.busy, Tags: p.listed}
 	switch {
-	case p.draining && p.running > 0:
+	case p.draining && p.engaged > 0:
 		m.State = work.Draining
 	case p.draining:
 		m.State = work.Drained

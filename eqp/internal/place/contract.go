@@ -173,7 +173,7 @@ func (p *Placer) complete(c *claim, g granted, s share) work.Grant {
 	if s.slots > 0 {
 		p.stock.brisk = g.Brief
 	}
-	return work.Grant{Token: g.Token, Body: g.Body, Brief: g.Brief, Store: c.Store, Units: s.units, Release: p.releaser(s)}
+	return work.Grant{Token: g.Token, Body: g.Body, Brief: g.Brief, Store: c.Store, Units: s.units, Release: p.releaser(func() { p.free(s) })}
 }
 
 // giveBack returns grants that reached nobody. If it cannot, their leases run out.
