@@ -9,25 +9,21 @@ import (
 	"github.com/eqfs/eqfs/joins/internal/query"
 )
 
-func count(name, help string, of func(query.Status) int64) stat.Figure[query.Status] {
-	return stat.Figure[query.Status]{Name: name, Help: help, Value: func(s query.Status) float64 { return float64(of(s)) }}
-}
-
 var figures = stat.Table[query.Status]{Name: "query", Figures: []stat.Figure[query.Status]{
-	count("intervals", "Index intervals that the query is cut into.", func(s query.Status) int64 { return s.Intervals }),
-	count("intervals_done", "Intervals that have been through every table.", func(s query.Status) int64 { return s.Done }),
-	count("rows", "Rows of the result so far.", func(s query.Status) int64 { return s.Rows }),
+	stat.Whole("intervals", "Index intervals that the query is cut into.", func(s query.Status) int64 { return s.Intervals }),
+	stat.Whole("intervals_done", "Intervals that have been through every table.", func(s query.Status) int64 { return s.Done }),
+	stat.Whole("rows", "Rows of the result so far.", func(s query.Status) int64 { return s.Rows }),
 	{Name: "elapsed", Unit: "seconds", Help: "Time from the query's start up to its end.", Value: func(s query.Status) float64 {
 		if s.State.Active() {
 			s.Ended = time.Now()
 		}
 		return stat.Seconds(s.Ended.Sub(s.Started))
 	}},
-	count("tokens_sent", "Tokens passed from one table to the next.", func(s query.Status) int64 { return s.Sent }),
-	count("tokens_killed", "Tokens that found no match.", func(s query.Status) int64 { return s.Killed }),
-	count("bytes_moved", "Bytes of tokens and rows that went from one node to another.", func(s query.Status) int64 { return s.Bytes }),
-	count("no_position", "Rows that match nothing, since they have no position.", func(s query.Status) int64 { return s.NoPosition }),
-	count("no_error", "Rows that match nothing under CHI2, since they have no positive error.", func(s query.Status) int64 { return s.NoError }),
+	stat.Whole("tokens_sent", "Tokens passed from one table to the next.", func(s query.Status) int64 { return s.Sent }),
+	stat.Whole("tokens_killed", "Tokens that found no match.", func(s query.Status) int64 { return s.Killed }),
+	stat.Whole("bytes_moved", "Bytes of tokens and rows that went from one node to another.", func(s query.Status) int64 { return s.Bytes }),
+	stat.Whole("no_position", "Rows that match nothing, since they have no position.", func(s query.Status) int64 { return s.NoPosition }),
+	stat.Whole("no_error", "Rows that match nothing under CHI2, since they have no positive error.", func(s query.Status) int64 { return s.NoError }),
 }}
 
 // recent gives the queries that are among the metrics.

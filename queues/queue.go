@@ -46,15 +46,15 @@ var queueLayout = fs.Layout[queue]{
 }
 
 var figures = stat.Table[mq.Counts]{Name: "queue", Figures: []stat.Figure[mq.Counts]{
-	{Name: "ready", Help: "Messages that wait for a reader.", Value: func(c mq.Counts) float64 { return float64(c.Ready) }},
-	{Name: "held", Help: "Messages that are leased.", Value: func(c mq.Counts) float64 { return float64(c.Held) }},
-	{Name: "later", Help: "Messages that are delayed.", Value: func(c mq.Counts) float64 { return float64(c.Later) }},
-	{Name: "dead", Help: "Messages that were given up.", Value: func(c mq.Counts) float64 { return float64(c.Dead) }},
-	{Name: "bytes", Help: "Size of all those messages.", Value: func(c mq.Counts) float64 { return float64(c.Bytes) }},
+	stat.Whole("ready", "Messages that wait for a reader.", func(c mq.Counts) int { return c.Ready }),
+	stat.Whole("held", "Messages that are leased.", func(c mq.Counts) int { return c.Held }),
+	stat.Whole("later", "Messages that are delayed.", func(c mq.Counts) int { return c.Later }),
+	stat.Whole("dead", "Messages that were given up.", func(c mq.Counts) int { return c.Dead }),
+	stat.Whole("bytes", "Size of all those messages.", func(c mq.Counts) int64 { return c.Bytes }),
 	{Name: "sent", Unit: "total", Help: "Messages that were ever stored.", Value: func(c mq.Counts) float64 { return float64(c.Sent) }},
 	{Name: "acked", Unit: "total", Help: "Messages that were ever acknowledged.", Value: func(c mq.Counts) float64 { return float64(c.Acked) }},
-	{Name: "readers", Help: "Readers that wait for a message.", Value: func(c mq.Counts) float64 { return float64(c.Readers) }},
-	{Name: "servers", Help: "Messages that a serve command has.", Value: func(c mq.Counts) float64 { return float64(c.Servers) }},
+	stat.Whole("readers", "Readers that wait for a message.", func(c mq.Counts) int { return c.Readers }),
+	stat.Whole("servers", "Messages that a serve command has.", func(c mq.Counts) int { return c.Servers }),
 	{Name: "oldest", Unit: "seconds", Help: "Age of the oldest ready message.", Value: func(c mq.Counts) float64 { return stat.Seconds(c.Age()) }},
 }}
 

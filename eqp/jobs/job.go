@@ -59,17 +59,13 @@ func (j job) failed(o *fs.Options) fs.Node {
 	})
 }
 
-func count(name, help string, of func(employer.Status) int) stat.Figure[employer.Status] {
-	return stat.Figure[employer.Status]{Name: name, Help: help, Value: func(s employer.Status) float64 { return float64(of(s)) }}
-}
-
 var figures = stat.Table[employer.Status]{Name: "job", Figures: []stat.Figure[employer.Status]{
-	count("tasks", "Tasks that the job has.", func(s employer.Status) int { return s.Tasks }),
-	count("queued", "Tasks that wait to start.", func(s employer.Status) int { return s.Queued }),
-	count("running", "Tasks that run now.", func(s employer.Status) int { return s.Running }),
-	count("done", "Tasks that ended with status 0.", func(s employer.Status) int { return s.Done }),
-	count("failed", "Tasks that failed.", func(s employer.Status) int { return s.Failed }),
-	count("killed", "Tasks that were killed or cancelled.", func(s employer.Status) int { return s.Killed }),
+	stat.Whole("tasks", "Tasks that the job has.", func(s employer.Status) int { return s.Tasks }),
+	stat.Whole("queued", "Tasks that wait to start.", func(s employer.Status) int { return s.Queued }),
+	stat.Whole("running", "Tasks that run now.", func(s employer.Status) int { return s.Running }),
+	stat.Whole("done", "Tasks that ended with status 0.", func(s employer.Status) int { return s.Done }),
+	stat.Whole("failed", "Tasks that failed.", func(s employer.Status) int { return s.Failed }),
+	stat.Whole("killed", "Tasks that were killed or cancelled.", func(s employer.Status) int { return s.Killed }),
 	{Name: "elapsed", Unit: "seconds", Help: "Time since the job last began to have work, up to its end.", Value: func(s employer.Status) float64 {
 		end := s.Ended
 		if end.IsZero() {

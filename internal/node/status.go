@@ -12,8 +12,8 @@ import (
 )
 
 var figures = stat.Table[*Node]{Name: "node", Figures: []stat.Figure[*Node]{
-	{Name: "slots", Help: "Slots that the node has.", Value: func(n *Node) float64 { return float64(n.self().Slots) }},
-	{Name: "busy", Help: "Slots in use.", Value: func(n *Node) float64 { return float64(n.self().Busy) }},
+	stat.Whole("slots", "Slots that the node has.", func(n *Node) int { return n.self().Slots }),
+	stat.Whole("busy", "Slots in use.", func(n *Node) int { return n.self().Busy }),
 	{Name: "stored", Help: "Messages and unfinished tasks that it stores.", Value: func(n *Node) (sum float64) {
 		for _, s := range n.services {
 			sum += float64(s.Stored())

@@ -23,6 +23,11 @@ type Figure[T any] struct {
 	Value func(T) float64
 }
 
+// Whole makes a figure that is a whole number with no unit.
+func Whole[T any, N int | int64](name, help string, of func(T) N) Figure[T] {
+	return Figure[T]{Name: name, Help: help, Value: func(t T) float64 { return float64(of(t)) }}
+}
+
 // Combine adds a node's share of a figure to the other nodes'.
 func Combine(unit string, others, share float64) float64 {
 	if unit == "seconds" {
