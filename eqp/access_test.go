@@ -13,6 +13,7 @@ import (
 
 	"github.com/eqfs/eqfs/eqp/internal/link"
 	"github.com/eqfs/eqfs/internal/testenv"
+	"github.com/eqfs/eqfs/internal/work"
 )
 
 var otherKey = []byte("the key of some other pool")
@@ -169,10 +170,12 @@ func TestReplayedDatagramsAreIgnored(t *testing.T) {
 		b = b.again(func(c *Config) { c.Listen, c.Advertise = listen, r.addr }).start()
 		trace := b.trace()
 		jobs.add(jobClass, task)
-		go func() { _, _ = b.Take(t.Context(), jobTaker) }()
-		testenv.Eventually(t, "the REQUEST is passed on", func() bool {
+		done := new(tally)
+		b.work(func(g work.Grant) { done.add("b", g.Token) })
+		// An ACCEPT precedes its claim, and a task that is not claimed is offered to the next run.
+		testenv.Eventually(t, "the REQUEST is passed on, and its task granted", func() bool {
 			r.replay(udp)
-			return strings.Contains(trace.String(), "b!ACCEPT:[] job "+task)
+			return strings.Contains(trace.String(), "b!ACCEPT:[] job "+task) && slices.Contains(done.tokens(), task)
 		})
 		sent := strings.Count(r.replay(udp), "job "+task)
 		b.mesh.Drain()
