@@ -84,23 +84,26 @@ func (d *disk) keepReserve() {
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := d.FS.Create(name, category)
-	return d.wrap(name, f, err)
+	return d.wrap(name, category, f, err)
 }
 
 func (d *disk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := d.FS.ReuseForWrite(old, name, category)
-	return d.wrap(name, f, err)
+	return d.wrap(name, category, f, err)
 }
 
 func (d *disk) Unwrap() vfs.FS { return d.FS }
 
-func (d *disk) wrap(name string, f vfs.File, err error) (vfs.File, error) {
+func (d *disk) wrap(name string, category vfs.DiskWriteCategory, f vfs.File, err error) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
 	switch filepath.Ext(name) {
 	case ".sst":
-		return tableFile{f}, nil
+		if category == "pebble-compaction" {
+			return tableFile{File: f, disk: d, spare: min(4*int64(d.memTableSize()), d.floor/2)}, nil
+		}
+		return tableFile{File: f}, nil
 	case ".log":
 		info, err := f.Stat()
 		if err != nil {
@@ -112,10 +115,20 @@ func (d *disk) wrap(name string, f vfs.File, err error) (vfs.File, error) {
 }
 
 // A tableFile may fail, as Pebble tries again, but at once and without end.
-type tableFile struct{ vfs.File }
+type tableFile struct {
+	vfs.File
+	disk *disk
+	// spare is the space that it must leave. A compaction that does not fit would
+	// otherwise hold what logs, flushes and replies need.
+	spare int64
+}
 
-func (f tableFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
+func (f tableFile) Write(p []byte) (n int, err error) {
+	if f.spare > 0 && f.disk.free()-int64(len(p)) < f.spare {
+		err = syscall.ENOSPC
+	} else {
+		n, err = f.File.Write(p)
+	}
 	if errors.Is(err, syscall.ENOSPC) {
 		time.Sleep(retryFull)
 	}
