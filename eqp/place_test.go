@@ -321,6 +321,35 @@ func TestGrantOnItsWayGoesBack(t *testing.T) {
 	})
 }
 
+func TestAWaitThatRunsOutSeesItsClaimThrough(t *testing.T) {
+	nearAndFar(t, 0, func(t *testing.T, employer, worker *node) {
+		taker := reader("q")
+		taker.Wait = 10 * time.Millisecond
+		take := func() []work.Grant {
+			grants, err := worker.Take(t.Context(), taker)
+			check(t, err)
+			return grants
+		}
+		messages := employer.employ("queue")
+		var claims atomic.Int32
+		messages.before = func(work.Claim) error {
+			time.Sleep(5 * taker.Wait) // a slow commit
+			if claims.Add(1) == 1 {
+				return errors.New("the store fails")
+			}
+			return nil
+		}
+		if grants := take(); len(grants) > 0 {
+			t.Fatalf("an empty queue gave %v", grants)
+		}
+		messages.add(queueClass("q"), "m")
+		testenv.Eventually(t, "the message is taken", func() bool { return len(take()) > 0 })
+		if claims.Load() != 2 {
+			t.Errorf("it took %d claims, want one that fails and one that is kept", claims.Load())
+		}
+	})
+}
+
 func TestFailingEmployerIsNotHammered(t *testing.T) {
 	nearAndFar(t, 0, func(t *testing.T, employer, worker *node) {
 		messages, began := employer.employ("queue"), time.Now()

@@ -168,7 +168,8 @@ func TestOnceAndInOrderWithoutFaults(t *testing.T) {
 	defer readers.stop()
 	for _, n := range []*testpool.Node{b, c} {
 		careful, quick := s.actor(n), s.actor(n)
-		readers.repeat(func() { careful.next(readers.ctx, "", ack) })
+		// The short wait runs out while its claim commits.
+		readers.repeat(func() { careful.next(readers.ctx, pick(careful.rng, "", ",wait=1ms"), ack) })
 		readers.repeat(func() { quick.out(readers.ctx, "", pick(quick.rng, 1, 8)) })
 	}
 	each := int(*duration / (24 * time.Millisecond))

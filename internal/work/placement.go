@@ -42,6 +42,9 @@ type Taker struct {
 	// that drains or has no slots takes none, and is not drained until all such
 	// grants are released.
 	Runs bool
+	// Wait, unless it is 0, is when a reader's Take gives nothing. It first sees a
+	// claim through, since later work would overtake a grant that had to go back.
+	Wait time.Duration
 }
 
 // Need asks for a node with a tag, and for that many of its units. A tag with no

@@ -140,6 +140,7 @@ func (p *Placer) settle(c *claim, given []granted, wanted bool) {
 	switch {
 	case len(grants) == 0:
 		p.recall(c)
+		p.dismiss(w, t)
 	case t.place != nil && wanted:
 		p.serve(w, t, grants)
 	case t.grants != nil && c.overlaps:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/eqfs/eqfs/eqp/internal/exchange"
 	"github.com/eqfs/eqfs/eqp/internal/mesh"
@@ -27,7 +28,9 @@ type taker struct {
 	room int
 	// claim is set while it has one that no other may overlap.
 	claim *claim
-	// next has a claim for it to make itself, or nil once it has grants.
+	// expired says that its wait has run out.
+	expired bool
+	// next has a claim for it to make itself, or nil once it is served.
 	next   chan *claim
 	grants []work.Grant
 }
@@ -40,6 +43,14 @@ func (p *Placer) Take(ctx context.Context, wt work.Taker) ([]work.Grant, error) 
 	wt.Max = max(wt.Max, 1)
 	t := &taker{Taker: wt, next: make(chan *claim, 2)}
 	w := p.enlist(t)
+	if t.Wait > 0 {
+		defer time.AfterFunc(t.Wait, func() {
+			p.mu.Lock()
+			defer p.unlock()
+			t.expired = true
+			p.dismiss(w, t)
+		}).Stop()
+	}
 	for {
 		select {
 		case c := <-t.next:
@@ -112,6 +123,14 @@ func (p *Placer) serve(w *want, t *taker, grants []work.Grant) {
 	w.takers.Remove(t.place)
 	t.place, t.grants = nil, grants
 	t.next <- nil
+}
+
+// dismiss serves nothing to a taker whose wait has run out, once it has no claim.
+func (p *Placer) dismiss(w *want, t *taker) {
+	if t.expired && t.place != nil && t.claim == nil {
+		p.serve(w, t, nil)
+		p.rest(w)
+	}
 }
 
 // look claims what this node can from the board, the oldest first. The wants

@@ -36,13 +36,14 @@ func (q *Queue) bid(ctx context.Context, s Selection, wait fs.Wait, most int, t 
 	ctx, done := q.during(ctx)
 	defer done()
 	taker := work.Taker{Want: work.Want{Kind: kind, Key: q.name, Select: s.String()}, Max: most, Terms: store.Marshal(t)}
+	if wait != fs.Wait(fs.Forever) {
+		taker.Wait = time.Duration(wait)
+	}
 	if wait > 0 {
-		limit, cancel := wait.Limit(ctx)
-		grants, err = q.env.Pool.Take(limit, taker)
-		cancel()
+		grants, err = q.env.Pool.Take(ctx, taker)
 	}
 	// A wait that is shorter than EQP needs must still find what is there.
-	if wait == 0 || errors.Is(err, context.DeadlineExceeded) {
+	if len(grants) == 0 && err == nil {
 		grants, err = q.ask(ctx, taker)
 	}
 	if len(grants) == 0 && ctx.Err() != nil {
