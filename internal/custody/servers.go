@@ -69,10 +69,12 @@ func (c *Custody) rememberServers() error {
 
 // connect reaches the servers that the node is to use, or those that it is leaving.
 func (c *Custody) connect() error {
+	c.mu.Lock() // other nodes can call already
 	if c.replicates() {
 		c.servers = c.wantedServers()
 	}
 	s, config := c.servers, c.Replication
+	c.mu.Unlock()
 	// A server with one list of peers cannot join another.
 	name := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, s.Pool, s.Self, s.Keepers)))
 	if err := c.clearKeeper(name); err != nil || s.none() {
@@ -81,6 +83,8 @@ func (c *Custody) connect() error {
 	config.URL, config.Keepers, config.Self, config.Bind = s.URL, s.Keepers, s.Self, s.Bind
 	config.Dir, config.Log = filepath.Join(c.State, keeperDir, name), c.Log
 	if config.Pool != s.Pool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.lost = errors.New("to switch replication off, the node needs the --key that it had")
 		return nil
 	}
