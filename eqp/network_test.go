@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/eqfs/eqfs/eqp/internal/channel"
 	"github.com/eqfs/eqfs/internal/testenv"
 	"github.com/eqfs/eqfs/internal/work"
 )
@@ -165,6 +168,37 @@ func TestMulticastOnOneHost(t *testing.T) {
 		stranger.expect("x:up")
 		stranger.awaitLog("wrong key")
 		a.awaitLog("wrong key")
+	}
+}
+
+func TestAnOpeningSocketHearsNoOtherInterface(t *testing.T) {
+	if !isolate(t) {
+		return
+	}
+	bridge(t)
+	heard := map[string]int{}
+	join := func(name string) *channel.Socket {
+		iface, err := net.InterfaceByName(name)
+		check(t, err)
+		s, err := channel.Join(t.Context(), iface, func([]byte, netip.AddrPort) { heard[name]++ })
+		check(t, err)
+		return s
+	}
+	busy := join("lo")
+	go func() {
+		for err := error(nil); err == nil; {
+			_, err = busy.WriteToUDPAddrPort([]byte("x"), channel.Group)
+		}
+	}()
+	for range 2000 {
+		s := join("br0")
+		s.Drain()
+		check(t, s.Close())
+	}
+	busy.Drain()
+	check(t, busy.Close())
+	if heard["lo"] == 0 || heard["br0"] != 0 {
+		t.Errorf("datagrams sent on lo were heard on %v", heard)
 	}
 }
 

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -31,36 +32,40 @@ func Listen(addr *net.UDPAddr, deliver func([]byte, netip.AddrPort)) (*Socket, e
 	if err != nil {
 		return nil, err
 	}
+	return newSocket(c, deliver)
+}
+
+// Join opens a socket that sends to and hears the Group on one interface.
+func Join(ctx context.Context, iface *net.Interface, deliver func([]byte, netip.AddrPort)) (*Socket, error) {
+	byIndex := &unix.IPMreqn{Multiaddr: Group.Addr().As4(), Ifindex: int32(iface.Index)}
+	// Datagrams arrive from the moment of binding, so the options come before it.
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (failed error) {
+		err := raw.Control(func(fd uintptr) {
+			failed = errors.Join(
+				unix.SetsockoptIPMreqn(int(fd), unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP, byIndex),
+				unix.SetsockoptIPMreqn(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_IF, byIndex),
+				// Or nodes on one host hear each other only on lo.
+				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_LOOP, 1),
+				// Or it also hears the interfaces that other sockets joined on.
+				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0))
+		})
+		return errors.Join(err, failed)
+	}}
+	// Given a group, package net binds the wildcard address with SO_REUSEADDR.
+	c, err := config.ListenPacket(ctx, "udp", Group.String())
+	if err != nil {
+		return nil, fmt.Errorf("joining %s on %s: %w", Group.Addr(), iface.Name, err)
+	}
+	return newSocket(c.(*net.UDPConn), deliver)
+}
+
+func newSocket(c *net.UDPConn, deliver func([]byte, netip.AddrPort)) (*Socket, error) {
 	raw, err := c.SyscallConn()
 	// The kernel caps this without complaint.
 	if err = errors.Join(err, c.SetReadBuffer(4<<20)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return &Socket{UDPConn: c, raw: raw, deliver: deliver}, nil
-}
-
-// Join opens a socket that sends to and hears the Group on one interface.
-func Join(iface *net.Interface, deliver func([]byte, netip.AddrPort)) (*Socket, error) {
-	// Given a group, package net binds the wildcard address with SO_REUSEADDR.
-	s, err := Listen(net.UDPAddrFromAddrPort(Group), deliver)
-	if err != nil {
-		return nil, err
-	}
-	byIndex := &unix.IPMreqn{Multiaddr: Group.Addr().As4(), Ifindex: int32(iface.Index)}
-	var failed error
-	err = s.raw.Control(func(fd uintptr) {
-		failed = errors.Join(
-			unix.SetsockoptIPMreqn(int(fd), unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP, byIndex),
-			unix.SetsockoptIPMreqn(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_IF, byIndex),
-			// Or nodes on one host hear each other only on lo.
-			unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_LOOP, 1),
-			// Or it also hears the interfaces that other sockets joined on.
-			unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0))
-	})
-	if err = errors.Join(err, failed); err != nil {
-		return nil, errors.Join(fmt.Errorf("joining %s on %s: %w", Group.Addr(), iface.Name, err), s.Close())
-	}
-	return s, nil
 }
 
 // Serve delivers datagrams until the socket is closed.

@@ -56,7 +56,7 @@ func (m *Mesh) bind() (err error) {
 	if err != nil {
 		return fs.Errorf(syscall.ENODEV, "--multicast %s: this host has no such interface; ip link lists them", fs.Quote(m.Multicast))
 	}
-	m.group, err = channel.Join(iface, func(b []byte, from netip.AddrPort) { m.receive(b, from, true) })
+	m.group, err = channel.Join(m.ctx, iface, func(b []byte, from netip.AddrPort) { m.receive(b, from, true) })
 	return err
 }
 
