@@ -23,7 +23,22 @@ func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	tid := unix.Gettid()
-	defer context.AfterFunc(ctx, func() { _ = unix.Tgkill(os.Getpid(), tid, syscall.SIGUSR1) })()
+	returned := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		for { // a signal that comes before the call has begun is spent in vain
+			_ = unix.Tgkill(os.Getpid(), tid, syscall.SIGUSR1)
+			select {
+			case <-returned:
+				return
+			case <-time.After(time.Millisecond):
+			}
+		}
+	})
+	defer func() {
+		if !stop() {
+			returned <- struct{}{} // so that no signal meets the thread's next call
+		}
+	}()
 	return call()
 }
 
