@@ -82,6 +82,20 @@ func TestTheLossOfANodeAndItsDisk(t *testing.T) {
 	}
 }
 
+func TestFiveKeepersBearTheLossOfTwo(t *testing.T) {
+	play(t, mounted(t, "a", "b", "c", "d", "e"), `
+for n in a b c d e; do stop $n; start $n --keepers $addr_a,$addr_b,$addr_c,$addr_d,$addr_e --adopt-after 3s; done
+is ready a b c d e
+mkdir a/queues/q
+for n in a b c d e; do echo $n > $n/queues/q/in; done
+wipe a; wipe b
+shows c/queues/q/status 'ready 5'
+is ready c d e
+for n in c d e; do echo "$n after" > $n/queues/q/in; done
+same "$(cat c/queues/q/out,n=8 | sort)" "$(printf '%s\n' a b c 'c after' d 'd after' e 'e after')"
+`)
+}
+
 func TestANodeThatWakesAfterItsAdoption(t *testing.T) {
 	p := mounted(t, "a", "b", "c", "d")
 	p.Replicate(adoptAfter)
